@@ -164,3 +164,11 @@ def test_a_readout_of_word_order_alone_fails_when_a_second_wording_reverses_it()
     one_way, other_way = np.hstack([chaser, chased]), np.hstack([chased, chaser])
     assert roles.read(rng, one_way, one_way).both_right.min() == 1
     assert roles.read(rng, one_way, other_way).both_right.max() <= 0.5
+
+
+def test_a_nouns_direction_is_what_sets_it_apart_in_that_role():
+    codes = np.eye(len(roles.NOUNS))
+    centred = codes - codes.mean(axis=0)
+    expected = centred / np.linalg.norm(centred, axis=1, keepdims=True)
+    for role, nouns in enumerate(roles.pairs().T):
+        assert np.allclose(roles.noun_directions(3 * codes[nouns] + 7, role), expected)

@@ -10,6 +10,7 @@
 
 # %%
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -290,6 +291,44 @@ Figure(
 # Eight heads still beat one, though by only `= learned_one.mean() - learned_eight.mean():.3f` nats,
 # and 32 heads are now `= learned_narrow.mean() - learned_one.mean():.3f` *behind* one head. So both
 # the gain from heads and the price of narrow ones depend on how a model is told about position.
+#
+# ## Ensembles and heads are two separate gains { #ensembles }
+#
+# [The last chapter](../chapters/answer.md#ensemble) averages the guesses of eight narrow
+# single-head models. Here we give each member the full width instead. If heads were just a cheap
+# ensemble, then a model with eight of them would have little left to gain from being in a real one.
+# We make an ensemble of every pair of seeds, for each design and each position code.
+
+
+# %%
+def in_pairs(models):
+    """For each pair of models, the loss of their averaged probabilities."""
+    chances = [np.exp(-model.losses(test)) for model in models]
+    return np.array([-np.log((a + b) / 2).mean() for a, b in combinations(chances, 2)])
+
+
+by_pair = {
+    "pairs with one head, RoPE": in_pairs(chapter[1]),
+    "pairs with eight heads, RoPE": in_pairs(chapter[8]),
+    "pairs with one head, learned": in_pairs(train(n_heads=1, positions="learned")),
+    "pairs with eight heads, learned": in_pairs(train(n_heads=8, positions="learned")),
+}
+alone = np.mean([one, eight, learned_one, learned_eight], axis=1)
+paired = np.mean(list(by_pair.values()), axis=1)
+saved = alone - paired
+bars(by_pair, digits=3)
+
+# %%
+assert eight.mean() < paired[0] < one.mean() and paired[2] < learned_eight.mean()
+assert saved[1] > 0.75 * saved[0] and saved[3] > 0.75 * saved[2]
+
+# %% [markdown]
+# With RoPE, two single-head models together reach `= paired[0]:.3f`, which is still behind the
+# `= eight.mean():.3f` of one model with eight heads and half the parameters. With learned
+# positions, where heads gain less, the pair wins narrowly, by `= paired[2]:.3f` to
+# `= learned_eight.mean():.3f`. But heads do not use up what an ensemble offers. Pairing lowers the
+# loss of single-head models by `= saved[0]:.3f` and `= saved[2]:.3f` with the two codes, and that of
+# eight-head models by `= saved[1]:.3f` and `= saved[3]:.3f`.
 #
 # ## The best heads are not lottery tickets { #lottery }
 #

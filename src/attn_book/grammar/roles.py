@@ -30,6 +30,16 @@ def fetched(model: Model, wording: str) -> Array:
     return np.array([layer.averages(x)[:, :, -1].reshape(len(ids), -1) for layer, x in by_layer])
 
 
+def noun_directions(vectors: Array, role: int) -> Array:
+    """For each noun, the unit vector that sets it apart from the others, as chaser (0) or chased.
+
+    `vectors` has a row for each of the `pairs`.
+    """
+    means = np.array([vectors[pairs()[:, role] == i].mean(axis=0) for i in range(len(NOUNS))])
+    means -= means.mean(axis=0)
+    return means / np.linalg.norm(means, axis=1, keepdims=True)
+
+
 class Scores(NamedTuple):
     """How a readout did on each of four held-out folds."""
 
