@@ -224,6 +224,8 @@ counts = [1, 4, 8, 16, 32]
 few = np.array([needle_errors(n_heads=h, n_tokens=8) for h in counts])
 many = np.array([needle_errors(n_heads=h, n_tokens=64) for h in counts])
 patient = needle_errors(n_heads=32, n_tokens=64, steps=2400)
+wide_keys = needle_errors(n_heads=32, n_tokens=64, d_head=8)
+wide_values = needle_errors(n_heads=32, n_tokens=64, d_value=8)
 
 ax = panel("heads × width of each", "error", xscale="log", ylim=(-0.04, 1.04))
 ax.set_xticks(counts, [f"{h}×{64 // h}" for h in counts])
@@ -243,20 +245,25 @@ Figure(
 # %%
 assert max(np.median(few, axis=1).max(), np.median(many[:-1], axis=1).max()) < 0.1
 assert many[-1].min() > 0.25 and np.median(patient) < 0.1
+assert max(wide_keys.max(), wide_values.max()) < many[-1].min() / 2
 
 # %% [markdown]
 # An error of one is no better than writing nothing. After the same 600 steps, heads of width two
 # are left with an error of `= mean_sd(many[-1])`, while the median for every wider design is at
 # most `= np.median(many[:-1], axis=1).max():.3f`. Is that a limit on what they can do, or only on
 # how fast they learn? With four times the steps, their median error falls to
-# `= np.median(patient):.3f`. So 64 keys [can be fitted on to a circle](../chapters/rank.md), but
-# training takes much longer to get them there.
+# `= np.median(patient):.3f`, so they are slow and not unable.
+#
+# These heads have two handicaps. Their [keys are crowded](../chapters/rank.md), and each can carry
+# only two of the payload's eight numbers, so several heads must learn the same search. Lifting
+# either one removes most of the error. After the usual 600 steps it is `= mean_sd(wide_keys)` with
+# keys of width eight, and `= mean_sd(wide_values)` with values of width eight.
 #
 # !!! claim conditional "Very narrow heads cannot find the token that they need."
 #
-#     **They can, but the more tokens there are to choose from, the longer they take to learn how.**
-#     Real models choose among thousands, with keys that must say more than a name, and our task is
-#     too small to tell how wide their heads need to be.
+#     **They can, but they are slow to learn how when there are many tokens to choose from, and more
+#     to carry than fits in one head.** Real models choose among thousands, with keys that must say
+#     more than a name, and our task is too small to tell how wide their heads need to be.
 #
 # ## The position code changes the size of the gain { #positions }
 #
@@ -325,10 +332,10 @@ assert saved[1] > 0.75 * saved[0] and saved[3] > 0.75 * saved[2]
 # %% [markdown]
 # With RoPE, two single-head models together reach `= paired[0]:.3f`, which is still behind the
 # `= eight.mean():.3f` of one model with eight heads and half the parameters. With learned
-# positions, where heads gain less, the pair wins narrowly, by `= paired[2]:.3f` to
+# positions, where heads gain less, the pair wins, by `= paired[2]:.3f` to
 # `= learned_eight.mean():.3f`. But heads do not use up what an ensemble offers. Pairing lowers the
-# loss of single-head models by `= saved[0]:.3f` and `= saved[2]:.3f` with the two codes, and that of
-# eight-head models by `= saved[1]:.3f` and `= saved[3]:.3f`.
+# loss of single-head models by `= saved[0]:.3f` and `= saved[2]:.3f` with the two codes, and that
+# of eight-head models by `= saved[1]:.3f` and `= saved[3]:.3f`.
 #
 # ## The best heads are not lottery tickets { #lottery }
 #

@@ -32,12 +32,15 @@ def error_after_training(
     n_heads: int,
     *,
     n_tokens: int = N_TOKENS,
+    d_head: int | None = None,
+    d_value: int | None = None,
     steps: int = 600,
     rate: float | None = None,
     qk_rate: float | None = None,
 ) -> float:
     """The relative error, on fresh data, of a layer of width 64 that was trained on the task.
 
+    `d_head` and `d_value` give the keys, or the values, another width than their share of the 64.
     `rate` and `qk_rate` are as in [`language.train`][attn_book.language.train], and are
     [tuned for the design][attn_book.tuned.settings] unless you give them. They were tuned for
     texts of 8 and 64 tokens, and may be too bold for longer ones.
@@ -46,7 +49,8 @@ def error_after_training(
     rate = usual["rate"] if rate is None else rate
     qk_rate = usual["qk_rate"] if qk_rate is None else qk_rate
     d_in, size = 2 * n_tokens + D_PAYLOAD, max(1, _QUERIES // n_tokens)
-    layer = Layer.random(rng, d_in, n_heads, d_head=WIDTH // n_heads, d_out=D_PAYLOAD)
+    d_head, d_value = d_head or WIDTH // n_heads, d_value or WIDTH // n_heads
+    layer = Layer.random(rng, d_in, n_heads, d_head=d_head, d_value=d_value, d_out=D_PAYLOAD)
 
     def with_weights(w: Weights) -> Layer:
         return replace(layer, w_q=w["w_q"], w_k=w["w_k"], w_v=w["w_v"], w_o=w["w_o"])
